@@ -32,6 +32,7 @@ ESSENTIAL, USEFUL = 1.0, 0.5
 _LINKS_OFFERED = 8
 _LINKS_FOLLOWED = 3
 _KEPT_WITHOUT_A_MODEL = 8
+_NO_ID = re.compile(r"\W*+(none|null|n/?a)?\W*", re.IGNORECASE)
 
 
 @dataclass
@@ -192,9 +193,7 @@ class Researcher:
         except ProviderError as error:
             if error.code != BAD_REPLY:
                 raise
-            run.events.warn(f"{error.message} Keeping the best-ranked passages instead.")
-            found.kept |= dict.fromkeys(found.unjudged, USEFUL)
-            found.unjudged = []
+            self._keep_by_rank(error.message)
             return Reading(essential=[]), []
         reading, shown = answer.value, passages[: answer.shown]
         if answer.cut == "budget":
@@ -202,11 +201,24 @@ class Researcher:
         for ids, relevance in ((reading.essential, ESSENTIAL), (reading.useful, USEFUL)):
             for excerpt in _picked(ids, shown) if relevance >= run.settings.min_relevance else ():
                 found.kept.setdefault(excerpt, relevance)
+        chosen = [id for id in [*reading.essential, *reading.useful] if not _NO_ID.fullmatch(id)]
+        if chosen and not _picked(chosen, shown):  # which is not the same as finding nothing relevant
+            self._keep_by_rank("The model chose passages by ids that it was not given.")
+        if number == found.number == 1:
+            # A weak planner may have set every researcher a task that misses the point.
+            pool = [item.excerpt for item in ranked]
+            as_asked = await asyncio.to_thread(run.ranker.rank, [self._scouting.query], pool)
+            found.standouts += [item.excerpt for item in standouts(as_asked)]
         found.standouts += [item.excerpt for item in standouts(ranked)]
         found.unjudged = []
         found.notes, found.missing = one_line(reading.notes, 2000) or found.notes, one_line(reading.missing, 300)
         self._shown.update(excerpt.text for excerpt in shown)
         return reading, offered
+
+    def _keep_by_rank(self, reason: str) -> None:
+        self._run.events.warn(f"{reason} Keeping the best-ranked passages instead.")
+        self._found.kept |= dict.fromkeys(self._found.unjudged, USEFUL)
+        self._found.unjudged = []
 
     def _links(self, passages: list[Excerpt]) -> list[Link]:
         """The unread links most worth offering: those that stand in the passages shown, then those that match."""

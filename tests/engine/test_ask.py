@@ -136,6 +136,26 @@ def test_passages_that_rank_far_above_the_rest_reach_the_writer(world):
     assert "4.50 crowns" in world.ask().out
 
 
+def test_the_best_passage_for_the_question_reaches_the_writer_when_the_plan_misses_the_point(world):
+    world.before_search = lambda request: world.results("/jam", "/tolls")
+    world.model.script["plan"] = {"tasks": [{"question": "How are plums simmered with sugar?", "queries": ["plums"]}]}
+    assert "4.50 crowns" in world.ask(question="What is the toll for crossing by car?").out
+
+
+def test_passages_chosen_by_made_up_ids_do_not_pass_for_no_evidence(world):
+    world.model.script["research"] = {"essential": ["Velmar 1931"], "useful": ["Ilse Brandvold"]}
+    ran = world.ask("--json")
+    assert (ran.code, ran.json["kind"]) == (0, "report") and "4.50 crowns" in ran.json["report_markdown"]
+    assert "ids that it was not given" in ran.json["warnings"][0]
+
+
+@pytest.mark.parametrize("nothing", [[], [""], ["None."], ["N/A"]])
+def test_a_model_that_keeps_nothing_is_not_overruled(world, nothing):
+    world.model.script["research"] = {"essential": nothing}
+    ran = world.ask("--json")
+    assert (ran.code, ran.json["warnings"]) == (4, [])
+
+
 def test_a_writer_with_nothing_citable_leaves_a_digest(world):
     world.model.script["write"] = "The population remains stable."
     ran = world.ask("--json")
