@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from deepresearch_cli.cli import options
 from deepresearch_cli.cli.streams import print_json, print_table, tell, tell_problem
-from deepresearch_cli.domain.errors import UsageError
+from deepresearch_cli.domain.errors import NothingCitable, UsageError
 from deepresearch_cli.domain.text import one_line
 
 if TYPE_CHECKING:
@@ -142,8 +142,10 @@ def _save(files: dict[Path, bytes]) -> bool:
 def _conclude(board: "Scoreboard", quiet: bool) -> None:
     from deepresearch_cli.cli.progress import spending
 
-    if left := sum(not trial.finished for trial in board.trials):
-        message = f"{left} of {len(board.trials)} answers are missing or partial."
-        tell_problem(board.status.capitalize(), message, "Run the same command to go on; nothing is paid for twice.")
+    if left := [trial for trial in board.trials if not trial.finished]:
+        message = f"{len(left)} of {len(board.trials)} answers are missing or partial."
+        final = all(trial.error and trial.error.code == NothingCitable.code for trial in left)
+        hint = "" if final else "Run the same command to go on; nothing is paid for twice."
+        tell_problem(board.status.capitalize(), message, hint)
     if not quiet:
         tell(f"Spent on {one_line(board.name)} so far, with grading: {spending(board.usage)}")

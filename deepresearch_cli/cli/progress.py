@@ -11,7 +11,7 @@ from typing import Self
 
 from deepresearch_cli.cli.streams import tell, tell_problem
 from deepresearch_cli.domain import events
-from deepresearch_cli.domain.errors import UsageError
+from deepresearch_cli.domain.errors import NothingCitable, UsageError
 from deepresearch_cli.domain.events import Event
 from deepresearch_cli.domain.result import Result, Usage
 from deepresearch_cli.domain.text import one_line
@@ -69,6 +69,7 @@ class View:
             if result.status in _WORTH_RESUMING and paid and error.code != UsageError.code:
                 cap = re.match(r"Raise (--[a-z-]+)", error.hint)
                 command = f"deepresearch resume {result.id}" + (f" {cap[1]} MORE" if cap else "")
+                command += " --model STRONGER" if error.code == NothingCitable.code else ""
                 tell(f"  To go on without paying again for what is done: {command}")
 
 

@@ -44,6 +44,12 @@ class ProviderError(DeepResearchError):
     code = "provider_unavailable"
 
 
+class NothingCitable(ProviderError):
+    """The writer's reply is journalled, so only another model can do better."""
+
+    code = "nothing_citable"
+
+
 class SearchError(DeepResearchError):
     """A search did not happen. Never raised for a search that worked and found nothing."""
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, field, replace
 
-from deepresearch_cli.domain.errors import CapReached, DeepResearchError, NoEvidence, ProviderError
+from deepresearch_cli.domain.errors import CapReached, DeepResearchError, NoEvidence, NothingCitable, ProviderError
 from deepresearch_cli.domain.events import Planned
 from deepresearch_cli.domain.result import Gap, Report
 from deepresearch_cli.engine.digest import make_digest, research_without_model
@@ -125,9 +125,11 @@ async def _salvage(run: Run, dossier: Dossier) -> None:
     researcher.keep_best(await researcher.rank(pages, []))
 
 
-async def _write(run: Run, models: Models, dossier: Dossier, evidence: Evidence, losses: list[Loss]) -> list[Draft]:
+async def _write(
+    run: Run, models: Models, dossier: Dossier, evidence: Evidence, losses: list[Loss], *, inherit: bool = True
+) -> list[Draft]:
     """The checked sections, or none if nothing that can be cited was written."""
-    writer = Writer(run, models, dossier, evidence)
+    writer = Writer(run, models, dossier, evidence, inherit=inherit)
     try:
         async with run.deadline():
             await writer.write()
@@ -136,14 +138,15 @@ async def _write(run: Run, models: Models, dossier: Dossier, evidence: Evidence,
             run.events.warn("Time ran out during the check, so some sentences are unchecked.")
         else:
             writer.losses.append((dossier.plan.title, out_of_time(run)))
-    losses += writer.losses
     drafts = writer.drafts()
-    if any(draft.citable for draft in drafts):
+    citable = any(draft.citable for draft in drafts)
+    if writer.inherited and not citable:
+        return await _write(run, models, dossier, evidence, losses, inherit=False)
+    losses += writer.losses
+    if citable:
         return drafts
     if not writer.losses:
-        problem = ProviderError(
-            "The model wrote nothing that its sources support.", hint="Try a stronger --model.", code="nothing_citable"
-        )
+        problem = NothingCitable("The model wrote nothing that its sources support.", hint="Try a stronger --model.")
         losses.append((dossier.plan.title, problem))
     return []
 

@@ -72,9 +72,12 @@ def writing_cost(run: Run, models: Models) -> Cost:
 class Writer:
     """Keeps what has been written and checked so far, so that a deadline loses none of it."""
 
-    def __init__(self, run: Run, models: Models, dossier: Dossier, evidence: Evidence) -> None:
+    def __init__(self, run: Run, models: Models, dossier: Dossier, evidence: Evidence, *, inherit: bool) -> None:
         self.losses: list[tuple[str, DeepResearchError]] = []
         """What is missing from the report, and why."""
+        self.inherited = False
+        """Whether another model wrote some of it, before the run was resumed."""
+        self._inherit = inherit
         self._run = run
         self._models = models
         self._dossier = dossier
@@ -200,8 +203,9 @@ class Writer:
             for number in range(_CONTINUATIONS + 1):
                 asked = self._prompt(part, sections, so_far)
                 answer = await self._models.write(
-                    f"{part.place}/{number}", asked, output_tokens=part.tokens, on_text=arrived
+                    f"{part.place}/{number}", asked, output_tokens=part.tokens, on_text=arrived, inherit=self._inherit
                 )
+                self.inherited |= answer.inherited
                 arrived(answer.value)
                 if lost := self._evidence.kept.intersection(part.ids[answer.shown :]):
                     self._note_lost(name, len(lost), answer.cut)

@@ -22,6 +22,7 @@ from deepresearch_cli.llm.replies import parse_reply, strict_schema, without_rea
 from deepresearch_cli.llm.sizing import LEAST_AFFORDED_LEVEL, LEVELS, Ladder, price
 from deepresearch_cli.retry import Pace, retrying
 from deepresearch_cli.store.journal import Journal
+from deepresearch_cli.store.runs import digest
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -42,6 +43,8 @@ class Answer(Generic[T]):
     cut: Cut | None = None
     """What made the call smaller than the model's stated window allows, if it lost anything by that."""
     finished: bool = True
+    inherited: bool = False
+    """Another model gave it, before the run was resumed."""
 
 
 class Reply(Data):
@@ -51,6 +54,8 @@ class Reply(Data):
     shown: int
     cut: Cut | None
     finished: bool
+    model: str | None = None
+    """Not in every stored reply. One without it counts as the present model's, so that it is not paid for twice."""
 
 
 class Models:
@@ -100,12 +105,19 @@ class Models:
         raise ProviderError(f"{model.name} gave no usable reply: {problem}.", code=BAD_REPLY)
 
     async def write(
-        self, place: str, prompt: Prompt, *, output_tokens: int, on_text: Callable[[str], None]
+        self, place: str, prompt: Prompt, *, output_tokens: int, on_text: Callable[[str], None], inherit: bool = True
     ) -> Answer[str]:
-        """The lead's prose. `on_text` is given the text so far, which starts over if the call is retried."""
+        """The lead's prose. `on_text` is given the text so far, which starts over if the call is retried.
+
+        Without `inherit`, what another model wrote at this place is passed over.
+        """
         ladder = Ladder(self.team.lead, prompt, output_tokens)
         reply = await self._call(place, ladder, "", lambda text: on_text(_prose(text)))
-        return Answer(_prose(reply.text), reply.shown, reply.cut, reply.finished)
+        inherited = reply.model not in (None, ladder.model.name)
+        if inherited and not inherit:
+            own = f"{place}/by/{digest(ladder.model.name)}"
+            return await self.write(own, prompt, output_tokens=output_tokens, on_text=on_text)
+        return Answer(_prose(reply.text), reply.shown, reply.cut, reply.finished, inherited)
 
     async def _call(self, place: str, ladder: Ladder, name: str, on_text: Callable[[str], None] | None = None) -> Reply:
         # The key is what was asked, not what fitted, so a step is found again under any model or budget.
@@ -177,7 +189,7 @@ class Models:
             raise CallFailed(f"{model.name} gave an empty reply.", code="empty_reply", retryable=True)
         lost = size.items < ladder.items or (not finished and floor + hold.choice > 0)
         cut: Cut | None = None if not lost else "budget" if hold.choice else "provider"
-        return Reply(text=inert(done.text), shown=size.items, cut=cut, finished=finished)
+        return Reply(text=inert(done.text), shown=size.items, cut=cut, finished=finished, model=model.name)
 
 
 def _prose(text: str) -> str:

@@ -160,6 +160,26 @@ def test_a_writer_with_nothing_citable_leaves_a_digest(world):
     world.model.script["write"] = "The population remains stable."
     ran = world.ask("--json")
     assert (ran.code, ran.json["kind"], ran.json["error"]["code"]) == (3, "digest", "nothing_citable")
+    assert f"resume {ran.json['id']} --model STRONGER" in ran.err
+
+
+@pytest.mark.parametrize("depth", ["standard", "deep"])
+def test_another_model_writes_again_what_could_not_be_cited_and_each_is_paid_once(world, depth):
+    usual = world.model.script["write"]
+    world.model.script["write"] = lambda call: usual(call) if call.model == "strong" else "The population is stable."
+    world.ask("--depth", depth)
+    searched = len(world.queries)
+
+    def resume(model):
+        before = len(world.model.calls)
+        ran = cli("resume", "last", "--model", f"openai/{model}", "--json")
+        return ran.code, ran.json["kind"], {call.step for call in world.model.calls[before:]} - {"check", "repair"}
+
+    assert resume("lead") == (3, "digest", set())
+    assert resume("weak") == (3, "digest", {"write"})
+    assert resume("weak") == (3, "digest", set())
+    assert resume("strong") == (0, "report", {"write"})
+    assert len(world.queries) == searched
 
 
 def test_page_text_stays_data_in_prompts(world):

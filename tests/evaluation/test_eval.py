@@ -197,6 +197,14 @@ def test_failures_count_against_accuracy_are_shown_and_are_tried_again(bench):
     assert (outcomes(evaluate("--json")), repeated(bench)) == (["correct"] * 3, [])
 
 
+def test_running_again_is_advised_only_where_it_can_help(bench):
+    bench.model.script["write"] = "The population remains stable."
+    ran = evaluate("--limit", "1")
+    assert "1 of 1 answers are missing" in ran.err
+    assert "same command" not in ran.err
+    assert "same command" in evaluate("--token-budget", "10").err
+
+
 def test_a_refused_key_stops_that_provider_alone(bench):
     add_provider(bench, "locked")
     bench.model.before = lambda call: refusal(401) if call.model == "locked" else None
