@@ -1,8 +1,8 @@
 """A real model's accuracy on HotpotQA with research over the set's corpus, beside its accuracy with none.
 
-The model is any OpenAI-compatible server. The same --home again resumes.
+The model is any OpenAI-compatible server; --slots is how many calls it takes at once. The same --home again resumes.
 
-python -m tests.benchmarks.eval_hotpotqa --data DIR --home DIR --api-base URL [--model NAME] [--limit 20]
+python -m tests.benchmarks.eval_hotpotqa --data DIR --home DIR --api-base URL [--model NAME] [--slots N] [--limit N]
 """
 
 import argparse
@@ -18,7 +18,7 @@ api_base = {api_base}
 context_window = 4096
 input_price = 0.0
 output_price = 0.0
-concurrency = 1
+concurrency = {slots}
 request_timeout = 3600
 """
 
@@ -37,11 +37,13 @@ def main():
     parser.add_argument("--home", type=Path, required=True)
     parser.add_argument("--api-base", required=True)
     parser.add_argument("--model", default="openai/smollm2")
+    parser.add_argument("--slots", type=int, default=1)
     parser.add_argument("--limit", type=int, default=20)
     args = parser.parse_args()
     data, home = args.data / "qa" / "hotpotqa", args.home.resolve()
     write_corpus(data / "corpus.jsonl", home / "corpus")
-    (home / "config.toml").write_text(CONFIG.format(model=json.dumps(args.model), api_base=json.dumps(args.api_base)))
+    config = CONFIG.format(model=json.dumps(args.model), api_base=json.dumps(args.api_base), slots=args.slots)
+    (home / "config.toml").write_text(config)
     command = [sys.executable, "-m", "deepresearch_cli", "eval", data / "questions.jsonl", "-p", "local", "--baseline"]
     command += ["--docs", home / "corpus", "--depth", "quick", "--limit", str(args.limit), "--csv", home / "trials.csv"]
     sys.exit(subprocess.call(command, env=os.environ | {"DEEPRESEARCH_HOME": str(home)}))
