@@ -1,6 +1,5 @@
 """A server with its tools on, and a thread as an HTTP caller has it."""
 
-import re
 import sys
 
 from tests.support.model import ScriptedModel
@@ -28,7 +27,6 @@ class WithTools(Service):
             self.process = spawn("serve", "--port", self.port, "--open", "--local-tools", **options)
         until(lambda: "Serving on" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-        self.url, self.port = re.search(r"Serving on (http://127.0.0.1:(\d+))", self.log).groups()
 
 
 class Remote:

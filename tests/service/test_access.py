@@ -1,10 +1,13 @@
 import re
+import signal
 import socket
 import threading
 from pathlib import Path
 
+import httpx
 import pytest
 
+from tests.support.forks import fork
 from tests.support.service import Service, until
 from tests.support.world import cli
 
@@ -126,6 +129,17 @@ def test_it_does_not_start_when_it_is_set_up_wrongly(monkeypatch, variables, wor
     assert ran.code == (1 if "cannot be used" in words else 2)
     assert words in ran.err
     assert "hunter2" not in ran.err
+
+
+@pytest.mark.usefixtures("world")
+def test_on_port_0_it_names_the_port_that_it_was_given():
+    server = fork("serve", "--port", 0)
+    try:
+        url = until(lambda: re.search(r"Serving on (\S+) ", server.err))[1]
+        assert httpx.get(f"{url}/health", timeout=90).json()["ready"] is True
+    finally:
+        server.signal(signal.SIGTERM)
+        server.finish()
 
 
 @pytest.mark.parametrize("line", ["web app: hunter2", "'hunter2'", "DEEPRESEARCH_API_KEYS=hunter2"])

@@ -17,6 +17,7 @@ import httpx
 import pytest
 
 from tests.support.forks import start_forked
+from tests.support.ports import Port
 from tests.support.world import QUESTION, World
 
 ENDED = ("succeeded", "failed", "cancelled")
@@ -90,7 +91,9 @@ class Service:
         self.world = world
         self.env = environment(world, **settings) | (env or {})
         self.key = settings.get("api_keys", "").partition(",")[0] or None
-        self.port = 0
+        self._port = Port()
+        self.port = self._port.number
+        self.url = f"http://127.0.0.1:{self.port}"
         self._log = Path(tempfile.mkstemp(".log", dir=world.home)[1])
         self.start()
         self.http = self.client(self.key)
@@ -101,8 +104,6 @@ class Service:
         self.process = _Process(self.port, self.env, self.world.home, self._log)
         until(lambda: "Serving on" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-        self.port = int(re.search(r"Serving on http://127.0.0.1:(\d+)", self.log)[1])
-        self.url = f"http://127.0.0.1:{self.port}"
 
     @property
     def log(self):
@@ -152,6 +153,7 @@ class Service:
     def __exit__(self, *_):
         self.http.close()
         self.kill()
+        self._port.release()
         assert _STRAYED not in self.log
 
 
@@ -168,8 +170,8 @@ class Redis:
     def __init__(self, folder):
         if not shutil.which("redis-server"):
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("redis-server is not installed")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self._port = Port()
+        self.port = self._port.number
         self.url, self._folder = f"redis://127.0.0.1:{self.port}/0", folder
         self.start()
 
@@ -192,6 +194,7 @@ class Redis:
 
     def __exit__(self, *_):
         self.stop()
+        self._port.release()
 
 
 class Gate:
