@@ -7,6 +7,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from tests.support.ports import REFUSING
 from tests.support.server import Server
 from tests.support.world import World
 
@@ -23,8 +24,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("DEEPRESEARCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("DEEPRESEARCH_RETRY_WAIT", "0.01")
-    # ddgs connects outside Python, where the guard below cannot see it; the discard port refuses at once.
-    monkeypatch.setenv("DUCKDUCKGO_API_BASE", "http://127.0.0.1:9")
+    # ddgs connects outside Python, where the guard below cannot see it.
+    monkeypatch.setenv("DUCKDUCKGO_API_BASE", f"http://{REFUSING}")
     (tmp_path / "home").mkdir()
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.model import Say, quote_passages, refusal
+from tests.support.ports import REFUSING
 from tests.support.world import PLAN, QUESTION, cli
 
 
@@ -86,7 +87,7 @@ def test_what_no_retry_can_mend_stops_at_once(world, monkeypatch, reply, step, c
 
 
 def test_a_provider_that_is_down_is_exit_1_and_costs_nothing(world):
-    world.configure(api_base="http://127.0.0.1:9/v1")  # the discard port refuses at once
+    world.configure(api_base=f"http://{REFUSING}/v1")
     ran = world.ask("--json")
     assert (ran.code, ran.json["usage"]["input_tokens"]) == (1, 0) and "could not be reached" in ran.err
 

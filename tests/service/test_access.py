@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.forks import fork
+from tests.support.ports import REFUSING
 from tests.support.service import Service, until
 from tests.support.world import cli
 
@@ -116,15 +117,14 @@ PRODUCTION = {"ENVIRONMENT": "Production", "API_KEYS": "k", "WEBHOOK_SECRET": "s
         ({"API_KEYS_FILE": "missing"}, "Cannot read"),
         ({"PROVIDER": "openai"}, "has no key"),
         ({"REDIS_URL": "reddis://:hunter2@127.0.0.1"}, "not a Redis address"),
-        ({"REDIS_URL": "redis://:hunter2@127.0.0.1:{closed}"}, "Redis cannot be used"),
+        ({"REDIS_URL": "redis://:hunter2@{closed}"}, "Redis cannot be used"),
         ({}, "Cannot listen"),
     ],
 )
 def test_it_does_not_start_when_it_is_set_up_wrongly(monkeypatch, variables, words):
-    with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
         for name, value in variables.items():
-            monkeypatch.setenv(f"DEEPRESEARCH_{name}", value.format(closed=closed.getsockname()[1]))
+            monkeypatch.setenv(f"DEEPRESEARCH_{name}", value.format(closed=REFUSING))
         ran = cli("serve", "--port", taken.getsockname()[1])
     assert ran.code == (1 if "cannot be used" in words else 2)
     assert words in ran.err

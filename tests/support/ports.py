@@ -1,14 +1,19 @@
-"""Ports for servers that stop and come back.
+"""Ports that no other test can be given: one that refuses, and those of servers that stop and come back."""
 
-A port that the system chose can be handed to another test the moment its server stops. These lie below the range that
-it chooses from (32768 and up on Linux, 49152 elsewhere), so they go only to those who ask for them by number.
-"""
-
+import atexit
 import errno
 import random
 import socket
 
+# A port that the system chose can be handed to another test the moment its server stops. These lie below the range that
+# it chooses from (32768 and up on Linux, 49152 elsewhere), so they go only to those who ask for them by number.
 _NUMBERS = range(20_000, 32_768)
+
+_closed = socket.socket()
+_closed.bind(("127.0.0.1", 0))
+atexit.register(_closed.close)
+REFUSING = f"127.0.0.1:{_closed.getsockname()[1]}"
+"""An address that is ours and never listens."""
 
 
 class Port:

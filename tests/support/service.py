@@ -17,7 +17,7 @@ import httpx
 import pytest
 
 from tests.support.forks import start_forked
-from tests.support.ports import Port
+from tests.support.ports import REFUSING, Port
 from tests.support.world import QUESTION, World
 
 ENDED = ("succeeded", "failed", "cancelled")
@@ -39,7 +39,7 @@ def environment(world, **settings):
     kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "TMPDIR", "SYSTEMROOT") if name in os.environ}
     settings = {"retry_wait": 0.01} | settings
     ours = {f"DEEPRESEARCH_{name.upper()}": str(value) for name, value in settings.items()}
-    return kept | {"DUCKDUCKGO_API_BASE": "http://127.0.0.1:9"} | world.environment | ours
+    return kept | {"DUCKDUCKGO_API_BASE": f"http://{REFUSING}"} | world.environment | ours
 
 
 def _stay_on_loopback(event, arguments):
